@@ -43,10 +43,10 @@ def _tabs(lesson: Lesson, workspace: Workspace) -> None:
     tabs = {**run_tabs, **results.payoff_tab(workspace)}
     if grade := workspace.grade:
         tabs["Checks"] = lambda: st.html(grades.checks_html(grade, lesson))
-    if workspace.attempts:
-        tabs["Attempts"] = lambda: attempts.show(workspace.attempts)
-    if source := workspace.passing_source:
-        tabs["Debrief"] = lambda: _debrief(lesson, workspace, source)
+    if workspace.stored.attempts:
+        tabs["Attempts"] = lambda: attempts.show(workspace)
+    if passed := workspace.stored.passed:
+        tabs["Debrief"] = lambda: _debrief(lesson, workspace, passed.source)
     # A new result opens its tab, but a new Run keeps the view of a Run that the learner chose.
     key, stamp = f"workspace result {lesson.id}", (editor.result_id(workspace), id(workspace.failing_run))
     if st.session_state.get(key, stamp) != stamp:

@@ -14,6 +14,7 @@ from gradclinic.store import Store, mark_changes, regrades
 from gradclinic.store.drills import open_drill
 from gradclinic.store.lti import courses
 from gradclinic.store.models import Base
+from gradclinic.store.page_work import PageWork, page_work
 from gradclinic.store.quizzes import Quizzes
 
 NOON = datetime(2026, 1, 2, 12, tzinfo=UTC)
@@ -28,6 +29,17 @@ def grade(status="failed", stages_passed=1):
 
 def record(store, learner, source, result):
     return store.submissions.finish(learner.submit("a", source, NOON), result)
+
+
+def test_a_page_reads_only_the_three_attempts_that_it_shows_in_full(store):
+    learner = store.learner(None)
+    assert page_work(learner, "a") == PageWork()
+    grades = [("passed", 2), ("passed", 2), ("failed", 1), ("failed", 0), ("timeout", 0), ("error", 0)]
+    made = [record(store, learner, f"x = {n}", grade(*each)) for n, each in enumerate(grades)]
+    record(store, store.learner("someone else"), "x = 9", grade("passed", 2))
+    work = page_work(learner, "a")
+    assert (work.latest, work.graded, work.passed) == (made[5], made[3], made[1])
+    assert work.attempts == [(a.id, NOON, a.grade.status, a.grade.stages_passed, 2) for a in made]
 
 
 def test_the_migrations_build_the_models(store):

@@ -22,8 +22,8 @@ from gradclinic.reports.run import Run
 from gradclinic.source.demo import with_demo
 from gradclinic.source.modules import own_module
 from gradclinic.source.pasted import tidy
-from gradclinic.store import Attempt, Learner, NotAllowed, Refused, StoreError, Submission
-from gradclinic.store.page_work import page_work
+from gradclinic.store import Learner, NotAllowed, Refused, StoreError, Submission
+from gradclinic.store.page_work import PageWork, page_work
 from gradclinic.web import rerun_limit
 from gradclinic.web.services import Services
 
@@ -46,11 +46,7 @@ class Workspace:
     def __init__(self, services: Services, learner: Learner, lesson: Lesson | None, starter: str) -> None:
         self.services, self.learner, self.lesson, self.starter = services, learner, lesson, starter
         self.page = lesson.id if lesson else "playground"
-        # Copies of stored work, which `refresh` renews on every rerun.
-        self.draft = starter
-        self.attempts: list[Attempt] = []
-        self.ungraded = 0
-        self.hints: dict[int, int] = {}
+        self.stored = PageWork()  # `refresh` renews it on every rerun
         # The rest belongs to this tab.
         self.action_id: str | None = None
         self.busy = False
@@ -74,18 +70,20 @@ class Workspace:
         """Wait up to `timeout` for the job, then read the store, which other tabs and regrades change too."""
         self.wait_for_job(timeout)
         with self._lock:
-            self.busy, checks, graded = not self.wait_for_job(0), self.checks, len(self.attempts)
-            work = page_work(self.learner, self.page)
-            self.draft = self.starter if work.draft is None else work.draft
-            self.ungraded, self.attempts, self.hints = work.ungraded, work.attempts, work.hints
+            self.busy, checks, graded = not self.wait_for_job(0), self.checks, len(self.stored.attempts)
+            self.stored = page_work(self.learner, self.page)
             if self.checks != checks:
                 self._run_is_latest = False
-            if len(self.attempts) != graded:
+            if len(self.stored.attempts) != graded:
                 self.notice = ""
 
     @property
+    def draft(self) -> str:
+        return self.starter if (draft := self.stored.draft) is None else draft
+
+    @property
     def checks(self) -> int:
-        return len(self.attempts) + self.ungraded
+        return len(self.stored.attempts) + self.stored.ungraded
 
     @property
     def result(self) -> Run | Grade | None:
@@ -94,16 +92,17 @@ class Workspace:
             return None
         if self._run_is_latest:
             return self.run
-        return self.attempts[-1].grade if self.attempts and not self.ungraded else None
+        return latest.grade if (latest := self.stored.latest) and not self.stored.ungraded else None
 
     @property
     def result_source(self) -> str:
-        return self.attempts[-1].source if self.attempts and not self._run_is_latest else self.run_source
+        latest = self.stored.latest
+        return latest.source if latest and not self._run_is_latest else self.run_source
 
     @property
     def grade(self) -> Grade | None:
         """The latest Check in which the checks ran."""
-        return next((a.grade for a in reversed(self.attempts) if a.grade.checks), None)
+        return graded.grade if (graded := self.stored.graded) else None
 
     @property
     def failing_source(self) -> str | None:
@@ -119,10 +118,6 @@ class Workspace:
         """The Run of `failing_source`, once it has been asked for."""
         source, run = self._failing_run
         return run if run and source == self.failing_source else None
-
-    @property
-    def passing_source(self) -> str | None:
-        return next((a.source for a in reversed(self.attempts) if a.grade.status == "passed"), None)
 
     @property
     def jobs_ahead(self) -> int | None:

@@ -51,7 +51,9 @@ def load(text: str, message: str, *, to_end: bool = False) -> None:
 
 def result_id(workspace: Workspace) -> str:
     """Changes whenever there is a new result to show."""
-    return f"{workspace.action_id} {workspace.busy} {len(workspace.attempts)} {workspace.ungraded}"
+    return (
+        f"{workspace.action_id} {workspace.busy} {len(workspace.stored.attempts)} {workspace.stored.ungraded}"
+    )
 
 
 def show(workspace: Workspace) -> None:

@@ -5,11 +5,12 @@ from html import escape
 
 from gradclinic.course import Lesson
 from gradclinic.reports.grade import CheckResult, Grade
+from gradclinic.store.page_work import AttemptSummary
 from gradclinic.web.views.findings import banner
 from gradclinic.web.views.markup import prose, tag
 
 
-def summary(grade: Grade) -> str:
+def summary(grade: Grade | AttemptSummary) -> str:
     if grade.status == "failed":
         return f"{grade.stages_passed} of {grade.stages} stages passed"
     words = {"passed": "All checks passed", "timeout": "Out of time", "memory": "Out of memory"}

@@ -33,7 +33,7 @@ def _take_hint(workspace: Workspace, stage: int, number: int) -> None:
 def _hints(stage: Stage, workspace: Workspace) -> None:
     closed_until = workspace.closed_until()
     available = len(stage.hints) - bool(closed_until)
-    shown = min(workspace.hints.get(stage.number, 0), available)
+    shown = min(workspace.stored.hints.get(stage.number, 0), available)
     with st.container(gap="xsmall"):
         for number, hint in enumerate(stage.hints[:shown], 1):
             st.info(f"**Hint {number}.** {hint}")

@@ -35,7 +35,7 @@ def show(workspace: Workspace, text: Draw, verdict: Draw, details: Draw) -> None
 
     def shown_outside() -> object:
         stages = workspace.grade.stages_passed if workspace.grade else 0
-        return stages, workspace.hints, workspace.services.catalog, user.signed_in_elsewhere()
+        return stages, workspace.stored.hints, workspace.services.catalog, user.signed_in_elsewhere()
 
     @st.fragment
     def fragment() -> None:
@@ -92,7 +92,7 @@ def _poll(workspace: Workspace) -> None:
         if workspace.busy:
             if not workspace.wait_for_job(0):
                 return
-        elif workspace.learner.ungraded(workspace.page) == workspace.ungraded:
+        elif workspace.learner.ungraded(workspace.page) == workspace.stored.ungraded:
             return
     st.rerun()
 
@@ -102,11 +102,11 @@ def _show_status(workspace: Workspace) -> DeltaGenerator:
     status = st.empty()
     if workspace.notice:
         status.html(banner("warning", "Not run.", workspace.notice))
-    elif workspace.ungraded and not workspace.busy:
+    elif workspace.stored.ungraded and not workspace.busy:
         status.html(banner("note", "Saved.", SAVED))
     elif workspace.result:
         status.html(OUTDATED)
-    if workspace.busy or workspace.ungraded:
+    if workspace.busy or workspace.stored.ungraded:
         _poll(workspace)
     return status
 
