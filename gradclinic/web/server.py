@@ -81,7 +81,9 @@ async def lifespan(_: object) -> AsyncIterator[None]:
 
         repeat(Sender(shared.store, shared.settings.roster_rows).step, until=closed)
     gc.freeze()  # what is imported by now stays for good, so no collection need look at it again
-    gc.set_threshold(50_000)  # with 800 open pages, a full collection stops them all for a second
+    # Young collections are rare, as they interrupt every page. Older ones must follow soon: every rerun
+    # leaves cycles in Streamlit's objects, and by default they would pile up for 10,000 actions.
+    gc.set_threshold(50_000, 1, 1)
     _announce(shared.settings)
     try:
         yield
