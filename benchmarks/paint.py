@@ -26,7 +26,7 @@ STOPWATCH = """name => { window.painted = new Promise((resolve, reject) => {
   setTimeout(() => reject(new Error(`The graph never showed ${name}`)), 60000);
   addEventListener("keydown", event => { start = event.timeStamp; }, { capture: true, once: true });
   const observer = new MutationObserver(() => {
-    if (!document.querySelector(".st-key-graph")?.textContent.includes(name)) return;
+    if (!document.querySelector(".st-key-graph svg")?.textContent.includes(name)) return;
     observer.disconnect();
     requestAnimationFrame(() => setTimeout(() => resolve(performance.now() - start)));
   });

@@ -18,7 +18,6 @@ from gradclinic.web.views import stepper
 from gradclinic.web.views.markup import heading, prose, tag
 from gradclinic.web.views.outline import summary
 from gradclinic.web.views.quiz import quizzes
-from gradclinic.web.views.style import component
 
 INTRODUCTION = """
 Learn to write and debug a custom `torch.autograd.Function`.
@@ -72,7 +71,6 @@ def _example() -> None:
         return
     st.html(tag("p", "gc-dim", prose(EXAMPLE_CAPTION)))
     stepper.show(replace(stepper.build(trace), footer=""), "example")
-    component("stepper.js")(key="stepper-script")
 
 
 def _forum_path(lessons: list[Lesson], passed: set[str], links: dict[str, st.Page]) -> None:

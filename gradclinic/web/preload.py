@@ -9,7 +9,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from gradclinic.web.views.style import script_url
 
-OURS = ("editor.js", "stepper.js", "reconnect.js")
+OURS = ("editor.js", "reconnect.js")
 # Streamlit's files have a hash after these names. If a release renames one, it only loads later.
 STREAMLITS = ("Html", "purify.es", "Button", "BidiComponent", "serialization", "recordbatch", "rehype-katex")
 

@@ -13,7 +13,7 @@ LESS_CPU = (
     "--force-prefers-reduced-motion",
     "--js-flags=--min-semi-space-size=32 --no-maglev --no-turbofan",  # a page closes before optimising pays
 )
-OURS = "body > main, .stHtml, .stMarkdown, .stPlotlyChart, .gc-editor, .gc-quiz"
+OURS = "body > main, .stHtml, .stMarkdown, .stPlotlyChart, .gc-editor, .gc-stepper, .gc-quiz"
 VIOLATIONS = "async ours => (await axe.run(ours, {reporter: 'no-passes', preload: false})).violations"
 
 

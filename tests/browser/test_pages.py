@@ -31,7 +31,7 @@ def test_a_run_shows_the_fault_and_typing_repairs_it(visit, shared_server, lesso
     learner.run()
     learner.sees("incorrect number of gradients (expected 3, got 1)")
     expect(learner.page.locator(".cm-lintRange-error").first).to_contain_text("return")
-    expect(learner.page.locator(".st-key-graph")).to_contain_text("y = Quantize")
+    expect(learner.page.locator(".gc-graph svg").first).to_contain_text("y = Quantize")
     expect(learner.page.locator(".gc-fix p")).to_be_hidden()
     learner.click("Slots", "tab")
     expect(learner.page.locator(".gc-slots .gc-label")).to_have_text(["✓ fits", "✗ missing", "✗ missing"])
@@ -185,7 +185,7 @@ def test_the_playground_has_examples(visit, shared_server, catalog):
 
 def test_the_home_page_shows_a_real_graph_and_the_forum_lessons(visit, shared_server):
     learner = visit(shared_server, "")
-    expect(learner.page.locator(".st-key-graph")).to_contain_text("wrong gradient")
+    expect(learner.page.locator(".gc-graph svg").first).to_contain_text("wrong gradient")
     expect(learner.page.locator(".st-key-forum a")).to_have_count(5)
     learner.click("Play")
     expect(learner.page.locator(".gc-panel section:visible")).to_contain_text(re.compile(r"3 of 3.*\[2, 6\]"))
@@ -211,7 +211,7 @@ def test_stepping_and_clicking_need_no_server(visit, shared_server):
     learner.run()
     panel = learner.page.locator(".gc-panel section:visible")
     expect(panel).to_contain_text("Step 2 of 3: y = Affine")
-    expect(learner.page.locator(".st-key-graph svg").first).to_contain_text("wrong gradient")
+    expect(learner.page.locator(".gc-graph svg").first).to_contain_text("wrong gradient")
     frames = len(sent)
 
     learner.page.get_by_role("slider").press("ArrowLeft")
@@ -249,7 +249,7 @@ def test_a_failed_check_opens_its_input_and_copies_it_into_the_demo(visit, share
     learner.write(faulty)
     learner.check()
     learner.click("Show this input in the graph")
-    expect(learner.page.locator(".st-key-graph")).to_contain_text("out = Triple")
+    expect(learner.page.locator(".gc-graph svg").first).to_contain_text("out = Triple")
     learner.sees("On the input of the failed check")
     expect(learner.page.locator(".gc-verdict")).to_contain_text("Failed")
     learner.is_accessible()

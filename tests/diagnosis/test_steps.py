@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+import plotly.graph_objects as go
 import pytest
 import torch
 from hypothesis import given, settings
@@ -207,6 +208,7 @@ def test_every_case_can_be_drawn(case, catalog):
     assert slots.slots_html(diagnosis.trace).count("<table") == len(diagnosis.trace.calls)
     if diagnosis.trace.nodes:
         built = stepper.build(diagnosis.trace)
-        assert built.buttons.count("<button") == len(diagnosis.trace.nodes) and built.figure.to_json()
+        assert built.buttons.count("<button") == len(diagnosis.trace.nodes)
+        assert go.Figure(built.figure).to_json()  # Plotly knows every property
     if jacobian := diagnosis.jacobian:
         assert len(jacobian_figure(jacobian, entries(jacobian)).to_dict()["data"]) == 3

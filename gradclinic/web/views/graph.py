@@ -10,7 +10,6 @@ from gradclinic.reports.base import clip
 from gradclinic.reports.steps import Facts
 from gradclinic.reports.trace import Call, Edge, Node, Trace
 from gradclinic.web.views.layout import GraphLayout, Point, arrange
-from gradclinic.web.views.plot import Plot
 
 HEIGHT = 38
 CHARACTER = 7.3  # the width of one, in the monospace font at 12 px
@@ -165,7 +164,7 @@ def _text(box: NodeBox) -> str:
     return f"<b>{title}</b>" + (f'<br><span style="font-size:11px">{details}</span>' if details else "")
 
 
-def figure(trace: Trace, boxes: dict[int, NodeBox], layout: GraphLayout) -> Plot:
+def figure(trace: Trace, boxes: dict[int, NodeBox], layout: GraphLayout) -> dict[str, Any]:
     routes, data = _routes(trace, boxes, layout), []
     for kind in LINES:
         if paths := [route for edge, route in routes if edge.kind == kind]:
@@ -187,13 +186,12 @@ def figure(trace: Trace, boxes: dict[int, NodeBox], layout: GraphLayout) -> Plot
         "height": height,
         "margin": dict.fromkeys("lrtb", 0),
         "showlegend": False,
-        "template": {},  # the default one is larger than the figure, and slow to copy
         "paper_bgcolor": "rgba(0,0,0,0)",
         "plot_bgcolor": "rgba(0,0,0,0)",
         "xaxis": {"visible": False, "range": [0, width]},
         "yaxis": {"visible": False, "range": [height, 0]},
     }
-    return Plot(data, frame)
+    return {"data": data, "layout": frame}
 
 
 def small_svg(trace: Trace, text: str, *, detailed: bool = False) -> str:

@@ -91,5 +91,5 @@ def show_jacobian(jacobian: Jacobian) -> None:
             config=QUIET,
             alt="Three heatmaps. The same is in a table below.",
         )
-    rows = [(escape(a), escape(b), *map(_number, values)) for a, b, *values in frame.itertuples(index=False)]
+    rows = [(escape(a), escape(b), *map(_number, values)) for a, b, *values in frame.to_numpy()]
     st.html(details("As a table", table("The Jacobian", [name.capitalize() for name in frame.columns], rows)))

@@ -1,11 +1,10 @@
-"""The graph and the steps of its backward pass. static/stepper.js shows one step at a time."""
+"""The graph and the steps of its backward pass. static/stepper.js draws it, and shows one step at a time."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
-
-import streamlit as st
+from typing import Any
 
 from gradclinic.reports.steps import Flow, Pass, Step
 from gradclinic.reports.trace import Edge, Trace
@@ -13,7 +12,7 @@ from gradclinic.web.views import graph
 from gradclinic.web.views.graph import NodeBox
 from gradclinic.web.views.layout import GraphLayout
 from gradclinic.web.views.markup import details, table, tag
-from gradclinic.web.views.plot import Plot
+from gradclinic.web.views.style import component
 
 Boxes = dict[int, NodeBox]
 EDGES = {
@@ -172,7 +171,7 @@ def _legend(trace: Trace) -> str:
 
 @dataclass(frozen=True)
 class Stepper:
-    figure: Plot
+    figure: dict[str, Any]
     controls: str
     buttons: str
     panel: str
@@ -207,20 +206,8 @@ def build(trace: Trace) -> Stepper:
 
 
 def show(stepper: Stepper, stamp: str) -> None:
-    """`stamp` differs from run to run, so that the browser resets the controls for each run."""
+    """`stamp` differs from run to run. The browser draws each run once, and keeps its step until the next.
 
-    def html(markup: str) -> None:
-        st.html(f'<div data-run="{escape(stamp)}">{markup}</div>')
-
-    # First, so that the graph has its width when the script scrolls to the current node.
-    st.html(f"<style>.st-key-stepper {{ --gc-graph: {stepper.figure.layout.width}px }}</style>")
-    with st.container(key="stepper"):
-        html(stepper.controls)
-        with st.container(key="graph"):
-            alt = "The autograd graph. The same is in tables below."
-            st.plotly_chart(
-                stepper.figure, theme=None, config={"staticPlot": True}, alt=alt, key="graph-figure"
-            )
-            html(stepper.buttons)
-        html(stepper.panel)
-        html(stepper.footer)
+    Unlike `st.html`, a component doesn't sanitise its markup. Every string in a trace must be escaped.
+    """
+    component("stepper.js")(key="graph", data={"run": stamp, **vars(stepper)})

@@ -57,7 +57,6 @@ def show(workspace: Workspace, text: Draw, verdict: Draw, details: Draw) -> None
     with st.container(key="workbench"):
         with st.container(key="text", gap="xsmall"):
             text()
-            component("stepper.js")(key="stepper-script")  # early, so that the first graph works at once
             component("reconnect.js")(key="reconnect-script", on_reconnected_change=lambda: None)
         try:
             fragment()

@@ -50,7 +50,7 @@ def test_users_text_stays_text_in_every_panel(lesson, catalog):
         grades.verdict_html(grade.model_copy(update={"checks": (), "status": "error"}), lesson),
         grades.checks_html(grade, lesson),
         grades.diff_html(EVIL, lesson.solution),
-        *built.figure.to_dict()["data"][-1]["text"],
+        *built.figure["data"][-1]["text"],
         built.buttons,
         built.panel,
         built.footer,
@@ -69,9 +69,7 @@ def test_the_markdown_report_holds_no_escape_characters():
 def test_the_caption_agrees_with_the_direction_of_the_arrows():
     nodes = [Node(id=0, kind="op", name="first"), Node(id=1, kind="op", name="second")]
     built = stepper.build(Trace(nodes=nodes, edges=[Edge(source=0, target=1)]))
-    (heads,) = (
-        one for one in built.figure.to_dict()["data"] if one.get("marker", {}).get("symbol") == "arrow"
-    )
+    (heads,) = (one for one in built.figure["data"] if one.get("marker", {}).get("symbol") == "arrow")
     assert heads["marker"]["size"][1] and heads["y"][0] < heads["y"][1]  # y grows down the page
     assert "Arrows show the forward pass" in built.footer
 
@@ -105,7 +103,7 @@ def test_no_box_overlaps_another_or_leaves_the_figure(trace):
         assert widths[node] / 2 <= x <= placed.width - widths[node] / 2 and 0 < y < placed.height
     for (a, (ax, ay)), (b, (bx, by)) in combinations(placed.centres.items(), 2):
         assert abs(ax - bx) >= (widths[a] + widths[b]) / 2 or abs(ay - by) >= graph.HEIGHT
-    assert len(graph.figure(trace, boxes, placed).to_dict()["data"][-1]["text"]) == len(trace.nodes)
+    assert len(graph.figure(trace, boxes, placed)["data"][-1]["text"]) == len(trace.nodes)
 
 
 def test_a_dense_graph_still_flows_downwards():

@@ -1,14 +1,17 @@
-// Steps through a recorded backward pass. views/stepper.py has put every step in the page; this picks which one shows.
+// Draws the graph, and steps through its backward pass. views/stepper.py sends every step; this picks which one shows.
+import Plotly from "./plotly.js";
+
 const STEP_MS = 1100;
+const FIGURE = `<div role="figure" aria-label="The autograd graph. The same is in tables below."></div>`;
 let timer;
 
-const find = (selector) => document.querySelector(`.st-key-stepper ${selector}`);
-const all = (selector) => [...document.querySelectorAll(`.st-key-stepper ${selector}`)];
+const find = (selector) => document.querySelector(`.gc-stepper ${selector}`);
+const all = (selector) => [...document.querySelectorAll(`.gc-stepper ${selector}`)];
 const steps = () => all(`section[data-pass="${find("select").value}"]`);
 
 // Scroll the graph's own box, not the page: the slider must stay under the pointer.
 function scrollToCurrent() {
-  const [box, button] = [find(".st-key-graph"), find(".gc-current")];
+  const [box, button] = [find(".gc-graph"), find(".gc-current")];
   const { offsetLeft: x, offsetTop: y, offsetWidth: width, offsetHeight: height } = button;
   if (y < box.scrollTop || y + height > box.scrollTop + box.clientHeight) box.scrollTop = y - box.clientHeight / 2;
   if (x < box.scrollLeft || x + width > box.scrollLeft + box.clientWidth) box.scrollLeft = x + (width - box.clientWidth) / 2;
@@ -72,7 +75,6 @@ document.addEventListener("change", ({ target }) => target.closest?.(".gc-contro
 
 // The style sheet starts this animation whenever a graph appears. A tall one opens at the node that matters.
 document.addEventListener("animationstart", ({ animationName }) => animationName === "gc-appear" && scrollToCurrent());
-if (find(".gc-current")) scrollToCurrent(); // the graph appeared before this script arrived
 
 document.addEventListener("click", ({ target }) => {
   if (target.matches?.(".gc-svg")) return saveSvg();
@@ -84,5 +86,15 @@ document.addEventListener("click", ({ target }) => {
   showPanel();
 });
 
-// Streamlit wants a renderer, though importing this module once is all that is needed.
-export default function render() {}
+export default function render({ parentElement, data }) {
+  let root = parentElement.querySelector(".gc-stepper");
+  root ??= parentElement.appendChild(Object.assign(document.createElement("div"), { className: "gc-stepper" }));
+  if (root.dataset.run === data.run) return;
+  root.dataset.run = data.run;
+  root.style.setProperty("--gc-graph", `${data.figure.layout.width}px`);
+  const drawn = root.querySelector("[role=figure]");
+  root.innerHTML = `${data.controls}<div class="gc-graph">${FIGURE}${data.buttons}</div>${data.panel}<div>${data.footer}</div>`;
+  // Plotly updates a figure faster than it draws a new one.
+  if (drawn) root.querySelector("[role=figure]").replaceWith(drawn);
+  Plotly.react(root.querySelector("[role=figure]"), { ...data.figure, config: { staticPlot: true } });
+}

@@ -11,7 +11,7 @@ from gradclinic.store import Instructor
 from gradclinic.web.services import services
 from gradclinic.web.views import findings, stepper
 from gradclinic.web.views.markup import local_time
-from gradclinic.web.views.style import STATIC, component
+from gradclinic.web.views.style import STATIC
 from gradclinic.web.views.teaching import address
 from gradclinic.web.views.teaching.text import lesson_labels, note
 
@@ -51,9 +51,7 @@ def _stage(instructor: Instructor, lesson: Lesson, source: str, view: str) -> No
         st.html(findings.banner("warning", "Not run.", f"{busy} Reload the page to try again."))
         return
     if view == "Graph" and run.diagnosis.trace.nodes:
-        built = stepper.build(run.diagnosis.trace)
-        st.html(f"<style>.st-key-lecture {{ --gc-height: {built.figure.layout.height}px }}</style>")
-        stepper.show(built, stamp)
+        stepper.show(stepper.build(run.diagnosis.trace), stamp)
         return
     if view == "Graph":
         note("This script records no graph. Choose another script to see one.")
@@ -85,7 +83,6 @@ def show(instructor: Instructor) -> None:
         st.button("Leave", on_click=address.go, args=(dict.fromkeys(("lecture", "script", "size")),))
     if until:
         note(f"Another class keeps this lesson’s solution closed until {local_time(until)}.")
-    component("stepper.js")(key="stepper-script")
     sheet = (STATIC / "lecture.css").read_text(encoding="utf-8")
     st.html(f"<style>.st-key-lecture {{ --gc-size: {size} }} {sheet}</style>")
     with st.container(key="lecture"):
