@@ -6,8 +6,9 @@ import random
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import dataclass
 from pathlib import Path
+from statistics import mean
+from typing import NamedTuple
 
 import psutil
 
@@ -19,14 +20,13 @@ from gradclinic.jobs.client import Clinic
 from gradclinic.settings import SITE, Settings
 
 RUNS, CHECKS = 120, 40  # three to one, as in the load benchmark
-AT_ONCE = 16
+AT_ONCE, ROUNDS = 16, 3
 PAGES, PERIOD = 50, 8  # an action from each page, slowly enough that none queues
 
 Answer = tuple[Lesson, str]
 
 
-@dataclass(frozen=True)
-class Pass:
+class Pass(NamedTuple):
     rate: float  # jobs a second
     run_cpu: float
     check_cpu: float
@@ -95,17 +95,20 @@ def measure(home: Path) -> list[Row]:
     with ExitStack() as stack:
         psutil.Process().cpu_affinity(cores[:2])
         stack.callback(psutil.Process().cpu_affinity, cores)
-        with Clinic(Settings(home=home)) as clinic:
-            embedded = _pass(clinic, lessons, [os.getpid()])
-
-        redis = stack.enter_context(Redis(home / "redis")).wait()
-        env, passes, pids = {"GRADCLINIC_REDIS_URL": redis.url}, [], []
-        for core in cores[:2]:
-            pinned = worker(home / f"worker-{core}", env, ["taskset", "-c", str(core), *WORKER])
-            pids.append(stack.enter_context(pinned).wait().process.pid)
-            with Clinic(Settings(home=home, redis_url=redis.url), on_workers=True) as clinic:
-                passes.append(_pass(clinic, lessons, pids))
-        one, two = passes
+        setups = [(stack.enter_context(Clinic(Settings(home=home))), [os.getpid()])]
+        for count in (1, 2):
+            redis = stack.enter_context(Redis(home / f"redis-{count}")).wait()
+            env, pids = {"GRADCLINIC_REDIS_URL": redis.url}, []
+            for core in cores[:count]:
+                pinned = worker(home / f"worker-{count}-{core}", env, ["taskset", "-c", str(core), *WORKER])
+                pids.append(stack.enter_context(pinned).wait().process.pid)
+            clinic = Clinic(Settings(home=home, redis_url=redis.url), on_workers=True)
+            setups.append((stack.enter_context(clinic), pids))
+        # They take turns, so that a change in the machine's speed affects them alike.
+        rounds = [[_pass(clinic, lessons, pids) for clinic, pids in setups] for _ in range(ROUNDS)]
+        embedded, one, two = (
+            Pass(*map(mean, zip(*passes, strict=True))) for passes in zip(*rounds, strict=True)
+        )
         memory = megabytes(pids[0])
 
         postgres = stack.enter_context(Postgres())
