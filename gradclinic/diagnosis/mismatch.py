@@ -65,6 +65,13 @@ class Mismatch:
             return GIVEN
         return ONES if result.wrong_in(ONES) and not result.wrong_in(RANDOM) else RANDOM
 
+    @property
+    def _agrees_in_this_run(self) -> bool:
+        """That a noisy estimate shows no error doesn't mean that it agrees."""
+        result, sizes = self.result, self.check.weights.norm(dim=1)
+        usual = result.truth[RANDOM].abs().max() * sizes[GIVEN] / sizes[RANDOM]  # its own may cancel to zero
+        return bool((result.claim - result.truth)[GIVEN].abs().max() <= compare.WRONG * usual)
+
     def would_fit(self, repaired: Callable[[int], Tensor], tolerance: float = compare.CONFIRMED) -> bool:
         """Whether a repair is right for the random upstream gradient, and for the one that is shown."""
         rows, result = dict.fromkeys((RANDOM, self.shown)), self.result
@@ -83,7 +90,7 @@ class Mismatch:
         general = self.fault("isn't the derivative of forward", "", fix, kind="wrong-gradient", vague=True)
         fault = self.found.analysis.explanation(MISMATCH_RULES, self) or general
         wrong = self.result.misses(self.result.claim[GIVEN], GIVEN)
-        is_lucky = self.found.call.backwards and not wrong.any()
+        is_lucky = self.found.call.backwards and not wrong.any() and self._agrees_in_this_run
         lucky = " This run happened to get the right values." if is_lucky else ""
         # A gradient where forward has none is how most surrogates start.
         only_where_flat = self.result.entries is not None and not (wrong & ~self.is_flat).any()

@@ -20,8 +20,9 @@ def _grouped(texts: dict[str, str]) -> Iterator[tuple[str, str]]:
 def what_matches(coverage: Coverage) -> list[str]:
     one, several = "The gradient for {} matches", "The gradients for {} match"
     counts = Counter(coverage.right.values())
+    some = " That holds for only some calls." * bool(coverage.right.keys() & coverage.unverified.keys())
     return [
-        f"{(several if counts[how] > 1 else one).format(names)} finite differences {how}."
+        f"{(several if counts[how] > 1 else one).format(names)} finite differences {how}.{some}"
         for names, how in _grouped(coverage.right)
     ]
 

@@ -4,7 +4,7 @@ import ast
 import sys
 import traceback
 import warnings
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import wraps
@@ -29,10 +29,11 @@ from gradclinic.tracing.snapshot import NotCopyable, take_snapshot
 from gradclinic.tracing.source import NOT_THEIRS, Place, call_at
 from gradclinic.tracing.state import watch_tensor
 from gradclinic.tracing.steps import note_context
-from gradclinic.tracing.values import tensors_in
+from gradclinic.tracing.values import option_kind, tensors_in
 
 _SAMPLED = {1, 2, 10, 100, 1000, 10_000, 100_000}  # of the calls from one place
 _FIRST_CALLS = 8  # before any backward pass: a short unrolled loop is kept whole
+_MOST_OPTIONS = 16  # combinations of non-tensor arguments from one place, each recorded once
 _MOST_CALLS = 300
 _MOST_WATCHED = 24
 _MOST_COMPILED = 2  # calls of one compiled function, with different shapes
@@ -49,6 +50,7 @@ class Tracer:
         self.lines = LineWatcher(record, self.graph, self.guard)
         self.passes = PassWatcher(record, self.lines, self.stack, stop_after)
         self._seen: Counter[object] = Counter()
+        self._options: dict[object, set[object]] = defaultdict(set)
         self.backwards = BackwardWatcher(record, self.lines, self.passes, self._unrecorded)
         self._forwards: list[TracedCall | None] = []
         self._stand_ins = StandIns()
@@ -150,7 +152,11 @@ class Tracer:
         if self.passes.in_gradcheck or self.lines.inside or not needs:
             return count == 1
         early = count <= _FIRST_CALLS and self.record.pass_count == 0
-        return (early or count in _SAMPLED) and len(self.record.calls) < _MOST_CALLS
+        options = tuple([option_kind(arg) for arg in args if type(arg) is not Tensor])
+        seen = self._options[key]
+        if is_new := options not in seen and len(seen) < _MOST_OPTIONS:
+            seen.add(options)
+        return (early or is_new or count in _SAMPLED) and len(self.record.calls) < _MOST_CALLS
 
     def _operator(self, original: Original, generated: Any, args: tuple[Any, ...]) -> Any:
         """Run the Function that torch generated for an operator, and record it as the user wrote it."""

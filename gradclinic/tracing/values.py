@@ -1,12 +1,13 @@
 """Inspects the script's values without running any of its code."""
 
 import dis
+import enum
 import functools
 import math
 import types
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -19,6 +20,20 @@ from gradclinic.verify.subject import dtype_name
 SCALARS = (bool, int, float, complex, str, type(None), torch.dtype, torch.device, np.number)
 _OPAQUE = (*SCALARS, type, types.ModuleType, np.ndarray, bytes, torch.optim.Optimizer)
 _MOST_VISITS = 5000
+
+
+def option_kind(value: object) -> object:
+    """What may select a branch in a Function, as `"gelu"`, a dimension or a weight of 0 does."""
+    kind = type(value)
+    if kind is int:
+        return max(-5, min(cast(int, value), 5))
+    if kind is float:
+        return kind, value == 0
+    if kind is types.FunctionType:
+        return cast(types.FunctionType, value).__code__
+    if kind in (str, bool, torch.dtype, types.BuiltinFunctionType) or issubclass(kind, enum.Enum):
+        return kind, value
+    return kind
 
 
 def number(value: complex) -> str:

@@ -7,7 +7,8 @@ imaginary part.
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Literal
+from functools import cache, cached_property
+from typing import Literal, cast
 
 import torch
 from torch import Tensor
@@ -15,7 +16,7 @@ from torch import Tensor
 from gradclinic.verify.compare import CONFIRMED, INEXACT, WRONG
 from gradclinic.verify.subject import Unchecked
 
-_FINE, _COARSE = 1e-6, 2e-3  # steps, as fractions of the input
+_FINEST, _FINE, _COARSE = 3e-9, 1e-6, 2e-3  # steps, as fractions of the input
 _SEED = 0x5EED_0002
 _SECOND_STEP = 2.718  # no simple ratio, so that rounding errors can't agree
 _MARGIN = 10  # a disagreement must be this many times the estimate's own error
@@ -86,6 +87,12 @@ class Derivatives:
         self.value = value
         self.generator = torch.Generator().manual_seed(_SEED)
 
+    @cached_property
+    def tied(self) -> Tensor:
+        """Which entries are equal to another."""
+        _, group, counts = self.point.unique(return_inverse=True, return_counts=True)
+        return cast(Tensor, counts[group] > 1)
+
     def at(self, offset: Tensor) -> Tensor:
         """NaN where the function isn't defined."""
         try:
@@ -116,9 +123,28 @@ class Derivatives:
     def along(self, direction: Tensor, weights: Tensor, claim: Tensor | None = None) -> Estimate:
         """For each row of weights, the derivative of `weights @ function` and a bound on its error."""
         size = (weights * self.value.nan_to_num(0.0, 0.0, 0.0)).norm(dim=1)
+
+        @cache
+        def estimate(step: float) -> Estimate:
+            return self._estimate(direction, step, weights, size)
+
+        def roughness(step: float) -> Tensor:
+            """The part of an estimate's error that rounding the outputs doesn't explain."""
+            return (estimate(step)[1] - 30 * self.epsilon * size / step).clamp(min=0)
+
+        def is_steeper(short: float, factor: float) -> bool:
+            """Whether a short step finds slopes that the coarse one missed, by passing over whole waves."""
+            coarse, noise = estimate(_COARSE)
+            return bool((estimate(short)[0].abs() + roughness(short) > factor * (coarse.abs() + noise))[-1])
+
+        def is_unresolved(short: float) -> bool:
+            is_rough = (roughness(_COARSE) > 0.1 * estimate(_COARSE)[0].abs())[-1]
+            return bool(is_rough) and is_steeper(short, _MARGIN)
+
+        unknown = torch.zeros_like(size), torch.full_like(size, torch.inf)
         if self.epsilon > 1e-10:
-            return self._estimate(direction, _COARSE, weights, size)
-        fine, noise = self._estimate(direction, _FINE, weights, size)
+            return unknown if is_unresolved(_COARSE / 100) else estimate(_COARSE)
+        fine, noise = estimate(_FINE)
         # Below this, float32 anywhere inside backward would be enough to explain a difference.
         floor = 1e-7 * size
         # A long step can't overrule an agreement, because it may jump over a whole oscillation.
@@ -127,11 +153,20 @@ class Derivatives:
             and ((fine - claim).abs() <= noise.clamp(1e-5 * fine.abs(), CONFIRMED * fine.abs()))[-1]
         ):
             return fine, noise + floor
+        if (roughness(_FINE) * _COARSE / _FINE > 0.1 * fine.abs())[-1]:  # the coarse step may be too long
+            finest, finest_noise = estimate(_FINEST)
+            # In a fast oscillation the error is proportional to the step, unlike that of rounding or a jump.
+            is_curved = noise < 10 * roughness(_FINEST) * _FINE / _FINEST
+            if (is_curved & ((finest - fine).abs() + finest_noise < noise))[-1] and is_steeper(_FINEST, 3):
+                return finest, finest_noise + floor
+            if is_unresolved(_FINEST):
+                return unknown
         # A float32 step or a solver's tolerance inside forward makes the fine estimate useless.
-        coarse, coarse_noise = self._estimate(direction, _COARSE, weights, size)
-        # A step function is different: it is exactly flat up close, and ragged over a longer step.
-        is_flat = (fine == 0) & (coarse_noise > 0.1 * coarse.abs())
-        if (~is_flat & (((fine - coarse).abs() > noise + coarse_noise) | (noise > coarse_noise)))[-1]:
+        coarse, coarse_noise = estimate(_COARSE)
+        # A ragged estimate overrules neither the flat part of a step function nor a claim that may be right.
+        is_plausible = fine == 0 if claim is None else (fine == 0) | ((fine - claim).abs() <= noise)
+        stands = is_plausible & (coarse_noise > 0.1 * coarse.abs())
+        if (~stands & (((fine - coarse).abs() > noise + coarse_noise) | (noise > coarse_noise)))[-1]:
             return coarse, coarse_noise + floor
         return fine, noise + floor
 
@@ -153,10 +188,9 @@ class Derivatives:
             return Comparison("right", estimate[:, None], claimed[:, None], noise, directions=direction[None])
         result = self._sample(weights, claims)
         if result.verdict in ("right", "unclear") and result.truth.shape[1] < len(self.point):
-            if not self._is_big:
-                suspect = self._sample(weights, claims, self._bisect(direction, weights[-1:], claims[-1]))
-                if suspect.verdict == "wrong":
-                    return suspect
+            suspect = self._sample(weights, claims, self._bisect(direction, weights[-1:], claims[-1]))
+            if suspect.verdict in ("wrong", "inexact"):
+                return suspect
             # Along the claim's own signs, small errors add up instead of cancelling.
             directions = torch.stack([direction, self.direction().copysign(claims[-1])])
             columns = [self.along(d, weights, claims @ d) for d in directions]
@@ -167,10 +201,6 @@ class Derivatives:
             if whole.wrong_in(-1):
                 return whole
         return result
-
-    @property
-    def _is_big(self) -> bool:
-        return len(self.point) + len(self.value) >= _BIG
 
     def _bisect(self, direction: Tensor, weight: Tensor, claim: Tensor) -> int:
         """Finds the wrong entry of a direction by bisection, because a random sample would likely miss it."""
@@ -198,7 +228,7 @@ class Derivatives:
 
     def _sample(self, weights: Tensor, claims: Tensor, suspect: int | None = None) -> Comparison:
         total = len(self.point)
-        count = _ENTRIES_IF_BIG if self._is_big or suspect is not None else _ENTRIES
+        count = _ENTRIES_IF_BIG if total + len(self.value) >= _BIG or suspect is not None else _ENTRIES
         entries = torch.arange(min(total, count), device="cpu")
         if total > count:
             entries = torch.randint(total, (count,), generator=self.generator, device="cpu")

@@ -28,7 +28,7 @@ class GradientCheck:
     """`given` is the upstream gradient that a real run had. The outputs in `skipped` get none."""
 
     def __init__(self, subject: Subject, given: Upstream = (), skipped: Collection[int] = ()) -> None:
-        self.subject, first = subject, subject.run()
+        self.subject, self._skipped, first = subject, skipped, subject.run()
         outputs = first.outputs
         differentiable = [index for index, out in enumerate(outputs) if is_float(out) and out.requires_grad]
         self.tracked = [index for index in differentiable if index not in skipped]
@@ -135,9 +135,31 @@ class GradientCheck:
             if result.verdict == "unclear" and name not in large:
                 estimate, noise = derivatives.along(derivatives.direction(), self.weights[RANDOM:])
                 result.verdict = "right" if estimate.abs() + noise < 10 * negligible else "unclear"
+            elif result.verdict in ("wrong", "flat", "inexact") and self._is_right_at_ties(name, result):
+                result.verdict = "right"
             if result.verdict != "right" or result.entries is not None:
                 results[name] = result
         return results
+
+    def _is_right_at_ties(self, name: str, result: Comparison) -> bool:
+        """The median of [1, 1, 1] stays when any one entry moves, yet its gradient is rightly not zero.
+
+        Such a gradient must fit when the tied entries move together, and be right once they are apart.
+        """
+        derivatives, claims = self.derivatives(name), self.claims(name)
+        missed = torch.stack([result.misses(claim, row, INEXACT) for row, claim in enumerate(result.claim)])
+        tied = derivatives.tied
+        if not (tied.any() if result.entries is None else tied[result.entries[missed.any(0)]].all()):
+            return False
+        terms = claims * (together := derivatives.scale * tied)
+        truth, noise = derivatives.along(together, self.weights, terms.sum(1))
+        if ((terms.sum(1) - truth).abs() > 3 * noise + INEXACT * terms.norm(dim=1)).any():
+            return False
+        apart = unflat(derivatives.point + 0.01 * derivatives.direction() * tied, derivatives.like)
+        with suppress(Unchecked):
+            there = GradientCheck(self.subject.at({name: apart}), self.upstreams[GIVEN], self._skipped)
+            return there.derivatives(name).compare(there.weights, there.claims(name)).verdict == "right"
+        return False
 
     def is_gradient_of(self, name: str, gradient: object) -> bool:
         """Whether something that a real run returned is this input's true gradient."""

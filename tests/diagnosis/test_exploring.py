@@ -123,7 +123,7 @@ LATENT = {
         "x.sin() * keep",
         "g * x.cos(), None",
         "g * x.cos() * keep, None",
-        "`keep` has both values of a mask",
+        "`keep` holds both True and False",
     ),
     "input's strides": (
         "x",

@@ -218,7 +218,8 @@ def _masks(mask: Tensor) -> Iterator[Change]:
     if bool((mask == mask.flatten()[0]).all()):
         flipped = (noise(mask) < 0.4) & (torch.arange(mask.shape[-1], device=mask.device) > 0)
         flipped.view(-1)[-1] = True
-        yield "has both values of a mask", ((mask != 0) ^ flipped).to(mask.dtype), SILENT
+        both = "True and False" if mask.dtype == torch.bool else "0 and 1"
+        yield f"holds both {both}", ((mask != 0) ^ flipped).to(mask.dtype), SILENT
     for value in 0, 1:
         shown = bool(value) if mask.dtype == torch.bool else value
         where = "throughout a row" if mask.dim() > 1 else "at the start"

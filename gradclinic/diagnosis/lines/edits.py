@@ -112,8 +112,10 @@ def other_variables(statement: ast.stmt, scope: Mapping[str, object]) -> Iterato
             others = (other for other in scope if other != name and _alike(scope[name], scope[other]))
             yield from (Edit((node,), other) for other in others)
     constants = [node for node in nodes if isinstance(node, ast.Constant) and _is_number(node.value)]
-    for number in dict.fromkeys(node.value for node in constants):
-        equal = tuple(node for node in constants if node.value == number)
+    # `-1` goes before its `1`. Where `dim` is 0, `-dim` would also pass, though by chance.
+    signed = [node for node in nodes if isinstance(node, ast.UnaryOp) and node.operand in constants]
+    for number in dict.fromkeys(map(ast.unparse, [*signed, *constants])):
+        equal = tuple(node for node in (*signed, *constants) if ast.unparse(node) == number)
         for name in (name for name in scope if _is_number(scope[name])):
             yield from (Edit(some, name) for some in dict.fromkeys([equal, *zip(equal)]))
 

@@ -28,6 +28,7 @@ from gradclinic.verify.gradient_check import RANDOM, GradientCheck, reduced
 from gradclinic.verify.subject import Forward, Unchecked, close, is_float
 
 _MOST_TRIALS, _MOST_STATEMENTS = 2000, 20
+_SMALL_SIZE = 8
 _MOST_ENTRIES = 2**14  # an edit may broadcast a tensor with its own transpose
 # An edited backward runs for real. Through any other extension, it could corrupt memory or write to files.
 _HARMLESS = {"torch", "numpy", "scipy", "builtins", "math", "sys", "time", "itertools", "_operator", "_abc"}
@@ -109,12 +110,12 @@ class _Editable:
         return "\n".join(self.lines[start:end]), "\n".join(lines[start : end + len(lines) - len(self.lines)])
 
 
-def _resized(value: object, size: int) -> object:
+def _resized(value: object, size: int, to: int) -> object:
     if not (isinstance(value, Tensor) and internals.is_plain(value) and size in value.shape):
         return value
     new = value.detach()
     for dim in (dim for dim, length in enumerate(value.shape) if length == size):
-        new = new.index_select(dim, torch.arange(size - 1 if size > 3 else size + 1) % size)
+        new = new.index_select(dim, torch.arange(to) % size)
     return new.requires_grad_(value.requires_grad)
 
 
@@ -130,7 +131,9 @@ def _other_inputs(values: tuple[Any, ...]) -> Iterator[tuple[str, tuple[Any, ...
     yield "values", tuple(map(moved, values))
     sizes = {size for value in values if internals.is_plain(value) for size in value.shape if size > 1}
     for size in sorted(sizes)[:5]:
-        yield "shapes", tuple(moved(_resized(value, size)) for value in values)
+        # Dividing by 769 instead of 768 is within the tolerance. At a small size, it is not.
+        for to in (size - 1 if size > 3 else size + 1, *[_SMALL_SIZE] * (size > 2 * _SMALL_SIZE)):
+            yield "shapes", tuple(moved(_resized(value, size, to)) for value in values)
     if any(type(value) is float and value for value in values):
         yield "scalar arguments", tuple(0.83 * value if type(value) is float else value for value in values)
 

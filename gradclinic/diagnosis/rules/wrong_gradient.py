@@ -18,7 +18,7 @@ from gradclinic.diagnosis.replay import similar
 from gradclinic.diagnosis.rules import Analysis, Measurement, Mismatch, TracedCall, words
 from gradclinic.tracing.record import Backward
 from gradclinic.verify import explain, probes
-from gradclinic.verify.compare import CONFIRMED, INEXACT
+from gradclinic.verify.compare import CONFIRMED, INEXACT, WRONG
 from gradclinic.verify.differences import flat, unflat
 from gradclinic.verify.gradient_check import ONES, RANDOM, GradientCheck, reduced
 from gradclinic.verify.subject import Unchecked, close, to_array
@@ -200,26 +200,38 @@ def diagonal_only(one: Mismatch) -> Faults:
 
 
 @measurement_rule
-def tie_counted_often(found: Measurement) -> Faults:
+def wrong_at_a_tie(found: Measurement) -> Faults:
     """At a tie any split of the gradient is right, but moving the tied entries together has a derivative."""
     for one in found.at_kinks:
         derivatives, entries = one.derivatives, one.result.entries
         if entries is None or one.slot is None:
             continue
-        tied = derivatives.point == derivatives.point[entries[one.result.noise[RANDOM].argmax()]]
-        direction, count = derivatives.scale * tied, int(tied.sum())
-        truth, noise = derivatives.along(direction, found.check.weights[RANDOM:])
-        is_clear = noise < CONFIRMED * truth.abs()
-        if count > 1 and is_clear and abs(one.claim @ direction / truth - count) < 1e-2:
-            fault = one.fault(
-                f"is counted {count} times at a tie",
-                f"{count} entries of `{one.name}` are equal, and each gets the whole gradient. Their shares "
-                "must add up to it.",
-                "Divide by the number of tied entries, or save forward's index and give the gradient to that "
-                "entry alone.",
-                place=one.backward.origin(found.run.place, one.slot),
+        noisiest = derivatives.point == derivatives.point[entries[one.result.noise[RANDOM].argmax()]]
+        for tied in (tied for tied in (noisiest, derivatives.tied) if tied.sum() > 1):
+            direction, count = derivatives.scale * tied, int(tied.sum())
+            truth, noise = derivatives.along(direction, found.check.weights[RANDOM:])
+            terms = one.claim * direction
+            if noise >= CONFIRMED * truth.abs() or (terms.sum() - truth).abs() <= 2 * WRONG * terms.norm():
+                continue
+            summary = "is wrong at a tie"
+            why = (
+                f"{count} entries of `{one.name}` are tied with others. Moving them together, with a random "
+                f"upstream gradient, the derivative is {terms.sum():.4g}, but finite differences give "
+                f"{truth.item():.4g}. Tied entries must share the gradient."
             )
+            if abs(terms.sum() / truth - count) < 1e-2:
+                summary = f"is counted {count} times at a tie"
+                why = (
+                    f"{count} entries of `{one.name}` are equal, and each gets the whole gradient. Their "
+                    "shares must add up to it."
+                )
+            fix = (
+                "Divide by the number of tied entries, or save forward's index and give the gradient to that "
+                "entry alone."
+            )
+            fault = one.fault(summary, why, fix, place=one.backward.origin(found.run.place, one.slot))
             yield replace(fault, slots={one.slot: ("wrong", f"{fault.title}.")}, measured=True)
+            break
 
 
 def _describe_constant(value: Tensor) -> str:
