@@ -9,15 +9,20 @@ from torch import Tensor
 
 from gradclinic.diagnosis.lines.divergence import where_precision_is_lost
 from gradclinic.diagnosis.registry import Fault
+from gradclinic.diagnosis.replay import Replay
+from gradclinic.diagnosis.widening import Widening
 from gradclinic.tracing.record import Backward, TracedCall
+from gradclinic.verify.compare import matches
 from gradclinic.verify.differences import flat
 from gradclinic.verify.gradient_check import GIVEN, reduced
-from gradclinic.verify.subject import Gradients, copied, dtype_name, is_float, random_like
+from gradclinic.verify.subject import Gradients, copied, dtype_name, is_float, random_like, to_array
 
 if TYPE_CHECKING:
     from gradclinic.diagnosis.measurement import Measurement
 
 _FAR, _NOTICEABLE = 0.05, 0.02  # of a gradient's norm
+_HALF = (torch.bfloat16, torch.float16)
+_FLOAT32_ERROR = 1e-5
 _MARGIN = 8  # an error must be this many times what rounding explains
 
 
@@ -25,7 +30,21 @@ def half_type(call: TracedCall, run: Backward) -> torch.dtype | None:
     """The 16-bit type that the script's call ran in, if it did."""
     values, autocast = (call.snapshot.values, call.snapshot.autocast) if call.snapshot else ((), ())
     types = [t.dtype for t in (*run.upstream, *values) if isinstance(t, Tensor)] + [t for _, t in autocast]
-    return next((dtype for dtype in types if dtype in (torch.bfloat16, torch.float16)), None)
+    return next((dtype for dtype in types if dtype in _HALF), None)
+
+
+def inner_half_type(replay: Replay, usual: torch.dtype) -> torch.dtype | None:
+    """A 16-bit type that forward converts to on the way to its result. `replay` must be in float64."""
+    replay.widening = widening = Widening(usual)
+    exact = replay.run().outputs
+    replay.widening = None
+    if not (dtype := next((dtype for dtype in _HALF if dtype in widening.asked_for), None)):
+        return None
+    # A type that is used only to save a tensor leaves the outputs as they are.
+    pairs = (
+        map(to_array, pair) for pair in zip(replay.run().outputs, exact, strict=False) if is_float(pair[1])
+    )
+    return None if all(matches(got, wide, _FLOAT32_ERROR) for got, wide in pairs) else dtype
 
 
 def _with_rounding(found: "Measurement", epsilon: float, random: Random) -> Gradients:
@@ -46,7 +65,7 @@ def _with_rounding(found: "Measurement", epsilon: float, random: Random) -> Grad
 def lost_precision(found: "Measurement", names: list[str]) -> Iterator[tuple[str, Fault | None]]:
     """The inputs whose real gradient is far from the float64 one, with a fault unless rounding is why."""
     dtype, returned, exact = (
-        half_type(found.call, found.run),
+        found.half_type or half_type(found.call, found.run),
         found.run.returned or (),
         found.check.gradients[GIVEN],
     )

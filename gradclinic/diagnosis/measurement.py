@@ -11,7 +11,7 @@ from gradclinic.diagnosis import end_to_end, surrogates
 from gradclinic.diagnosis.analysis import Analysis, needing_grad
 from gradclinic.diagnosis.code import Method
 from gradclinic.diagnosis.declarations import is_declared
-from gradclinic.diagnosis.half_precision import half_type, lost_precision
+from gradclinic.diagnosis.half_precision import half_type, inner_half_type, lost_precision
 from gradclinic.diagnosis.mismatch import Mismatch
 from gradclinic.diagnosis.registry import Fault
 from gradclinic.diagnosis.replay import CallReplay
@@ -43,6 +43,7 @@ class Measurement:
     stale: list[int] = field(default_factory=list)  # slots that were wrong in the script, but not in a replay
     bypassing: dict[int, str] = field(default_factory=dict)  # slots whose gradient goes to this attribute
     imprecise: list[Fault] = field(default_factory=list)  # right in float64, but not as the script ran it
+    half_type: torch.dtype | None = None  # that the script computed in, if this replay is widened
     surrogate: str = ""  # why the mismatches are taken as deliberate
 
     @property
@@ -113,11 +114,17 @@ def prepared(analysis: Analysis, call: TracedCall, run: Backward) -> Measurement
 
 def _widened(analysis: Analysis, call: TracedCall, run: Backward) -> Measurement | None:
     """A call in half precision, made in float64 without letting its code notice."""
-    call.half_type = half_type(call, run)
+    call.apparent_type = None
     with suppress(Unchecked):
-        if call.half_type and (found := _prepared(analysis, call, run, precise=True)).reproduces:
+        dtype = apparent = half_type(call, run)
+        if not dtype and analysis.explores:
+            apparent = next((grad.real.dtype for grad in run.upstream if grad is not None), torch.float32)
+            dtype = inner_half_type(analysis.replay(call, precise=True), apparent)
+        call.apparent_type = dtype and apparent
+        if dtype and (found := _prepared(analysis, call, run, precise=True)).reproduces:
+            found.half_type = dtype
             return found
-    call.half_type = None
+    call.apparent_type = None
     return None
 
 

@@ -25,7 +25,7 @@ from gradclinic.tracing.snapshot import RandomState, Snapshot, copy_values
 from gradclinic.tracing.source import NOT_THEIRS, code_of
 from gradclinic.tracing.values import describe, reachable, tensors_in
 from gradclinic.verify.budget import Budget
-from gradclinic.verify.compare import CONFIRMED
+from gradclinic.verify.compare import CONFIRMED, tolerance
 from gradclinic.verify.subject import Forward, Subject, Unchecked, Upstream, close, is_float, substitute
 
 _LIBRARIES = (*NOT_THEIRS, sysconfig.get_path("purelib"))
@@ -218,7 +218,7 @@ class CallReplay(Replay):
         if not borrowed.keys() >= set(tied):
             raise Unchecked("forward also reaches one of its arguments through a closure or a global")
         super().__init__(call.function.apply, call.snapshot, names, budget, precise, borrowed, tied)
-        self.widening = Widening(call.half_type) if precise and call.half_type else None
+        self.widening = Widening(call.apparent_type) if precise and call.apparent_type else None
         with_tangent = [self.names[slot] for slot, given in enumerate(call.arguments) if given.has_tangent]
         self.wrt += [name for name in with_tangent if name not in self.wrt]
 
@@ -254,7 +254,8 @@ class CallReplay(Replay):
     def reproduces(self, forward: Forward) -> bool:
         """Whether this forward gave what the script's did."""
         pairs = zip(self.recorded.outputs, forward.outputs, strict=False)
-        return all(real.copy is None or similar(real.copy, again) for real, again in pairs)
+        fraction = tolerance("bfloat16") if self.widening else CONFIRMED
+        return all(real.copy is None or close(real.copy, again, fraction) for real, again in pairs)
 
     def rehearse(self) -> Backward:
         """Runs the backward that the script never ran."""

@@ -22,6 +22,7 @@ class Widening(TorchFunctionMode):
     def __init__(self, usual: torch.dtype) -> None:
         super().__init__()
         self.usual = usual
+        self.asked_for: set[torch.dtype] = set()
 
     @staticmethod
     def pretend(tensor: Tensor, dtype: torch.dtype) -> None:
@@ -38,6 +39,7 @@ class Widening(TorchFunctionMode):
         asked = _CASTS.get(name) or next(
             (v for v in given if isinstance(v, torch.dtype) and v in _NARROW), None
         )
+        self.asked_for.update(filter(None, [asked]))
         if name in _CASTS:
             result = args[0].double()
         elif name == "view":  # with a type, it reinterprets the bits

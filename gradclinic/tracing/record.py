@@ -167,7 +167,7 @@ class TracedCall:
     changed_after_saving: list[State] = field(default_factory=list)
     input_states: dict[int, State] = field(default_factory=dict)
     backwards: list[Backward] = field(default_factory=list)
-    half_type: torch.dtype | None = None  # what a float64 replay tells it that its tensors are
+    apparent_type: torch.dtype | None = None  # what a float64 replay tells it that its tensors are
     error: BaseException | None = None
 
     @property

@@ -130,7 +130,7 @@ class Derivatives:
 
         def roughness(step: float) -> Tensor:
             """The part of an estimate's error that rounding the outputs doesn't explain."""
-            return (estimate(step)[1] - 30 * self.epsilon * size / step).clamp(min=0)
+            return torch.relu(estimate(step)[1] - 30 * self.epsilon * size / step)
 
         def is_steeper(short: float, factor: float) -> bool:
             """Whether a short step finds slopes that the coarse one missed, by passing over whole waves."""

@@ -1,4 +1,4 @@
-"""Forwards on which finite differences easily go wrong: large inputs, ties and fast oscillations."""
+"""Forwards on which finite differences easily go wrong: large inputs, ties, oscillations and casts."""
 
 import pytest
 
@@ -34,6 +34,8 @@ def verdicts(examined):
     [
         ("(1e5 * x).sin()", SMALL),
         ("x - x.float().tanh()", SMALL),
+        ("x + x.bfloat16().sin()", SMALL),
+        ("x.half().softmax(1).float()", "torch.randn(4, 6)"),
         ("x.sort().values", LARGE),
         ("x.sort().values", TIED),
         ("x.median(1).values", TIED),
@@ -49,6 +51,7 @@ def test_a_right_gradient_is_verified(verdicts, forward, x):
     [
         ("(1e5 * x).sin()", "(1e5 * x).sin() / 2", SMALL),
         ("x + x.float().sin()", "x + 0", SMALL),
+        ("x + x.bfloat16().sin()", "x + 0", SMALL),
         ("2 * x.clamp(-3.5, 3.5)", "2 * x", LARGE),  # a dozen entries
         ("x.sin()", "x.sin() * (x != 0)", TIED),  # right once the ties are broken
         ("x.amax(1)", "(x * (x == x.amax(1, True))).sum(1)", TIED),
