@@ -50,14 +50,15 @@ def _tabs(lesson: Lesson, workspace: Workspace) -> None:
     # A new result opens its tab, but a new Run keeps the view of a Run that the learner chose.
     key, stamp = f"workspace result {lesson.id}", (editor.result_id(workspace), id(workspace.failing_run))
     if st.session_state.get(key, stamp) != stamp:
+        choice = results.tab_choice(workspace)
         if workspace.failing_run:
-            st.session_state["tab"] = next(iter(run_tabs))
+            choice.open(next(iter(run_tabs)))
         elif isinstance(result, Grade) and result.checks:
-            st.session_state["tab"] = "Debrief" if result.status == "passed" else "Checks"
-        elif isinstance(result, Run) and run_tabs and st.session_state.get("tab") not in run_tabs:
-            st.session_state["tab"] = next(iter(run_tabs))
+            choice.open("Debrief" if result.status == "passed" else "Checks")
+        elif isinstance(result, Run) and run_tabs and choice.name not in run_tabs:
+            choice.open(next(iter(run_tabs)))
     st.session_state[key] = stamp
-    results.show_tabs(tabs)
+    results.show_tabs(workspace, tabs)
 
 
 def _failing_input(workspace: Workspace, source: str) -> None:

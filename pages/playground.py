@@ -155,7 +155,7 @@ def _verdict(workspace: Workspace) -> None:
 def _details(workspace: Workspace) -> None:
     if isinstance(run := workspace.result, Run):
         report = partial(_report, workspace.run_source, run)
-        results.show_tabs({**results.run_tabs(workspace), "Report": report})
+        results.show_tabs(workspace, {**results.run_tabs(workspace), "Report": report})
 
 
 def show() -> None:

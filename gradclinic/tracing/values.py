@@ -13,6 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from gradclinic.reports.base import clip
 from gradclinic.reports.trace import Value
 from gradclinic.tracing import internals
 from gradclinic.verify.subject import dtype_name
@@ -63,7 +64,7 @@ def describe(value: object) -> Value:
     if value is None:
         return Value(type="None", preview="None")
     small = isinstance(value, SCALARS) and not (isinstance(value, int) and value.bit_length() > 200)
-    return Value(type=type(value).__name__, preview=repr(value)[:40] if small else "")
+    return Value(type=type(value).__name__, preview=clip(repr(value), 40) if small else "")
 
 
 def is_finite(value: object) -> bool:

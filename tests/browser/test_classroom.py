@@ -103,7 +103,7 @@ def test_from_a_roster_to_a_gradebook(shared_server, visit, gradclinic, catalog)
 
     teacher.click("Live", "tab")
     expect(teacher.page.get_by_role("region", name="Stuck: 1")).to_contain_text(ODD)
-    expect(teacher.page.get_by_role("region", name="Commonest findings")).to_contain_text("missing-gradient")
+    expect(teacher.page.get_by_role("region", name="Commonest findings")).to_contain_text("Missing gradient")
     expect(teacher.page.get_by_role("region", name="I don’t know")).to_contain_text("Slots")
     teacher.is_accessible()
     teacher.page.get_by_text("Projector mode").click()

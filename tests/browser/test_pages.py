@@ -221,6 +221,8 @@ def test_stepping_and_clicking_need_no_server(visit, shared_server):
     expect(panel).to_contain_text(re.compile(r"Step 3 of 3: x.*\[8, 12\]"))
     learner.click("y = Affine")
     expect(panel).to_contain_text(re.compile(r"16 bytes, unchanged.*\(True, False, False\)"))
+    learner.click("y = Affine")
+    expect(panel).to_contain_text("Step 3 of 3")
     with learner.page.expect_download() as download:
         learner.click("Save as SVG")
     assert "y = Affine" in "".join(ElementTree.parse(download.value.path()).getroot().itertext())

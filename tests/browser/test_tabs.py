@@ -39,6 +39,21 @@ def test_two_tabs_stay_in_step_and_undo_reaches_both_texts(visit, shared_server,
     expect(second.page.get_by_role("combobox", name="Attempt")).to_have_value(re.compile("^Attempt 1 "))
 
 
+def test_each_result_opens_its_tab_without_a_step_in_the_history(visit, shared_server):
+    learner = visit(shared_server, "upstream-gradient")
+    opened, show = learner.results.get_by_role("tab", selected=True), "Show this input in the graph"
+    for act in (learner.run, learner.run, lambda: learner.click(show)):
+        act()
+        expect(opened).to_have_text("Graph")
+        learner.check()
+        expect(opened).to_have_text("Checks")
+    assert "?" not in learner.page.url
+    learner.click("Attempts", "tab")
+    expect(learner.page).to_have_url(re.compile("tab=Attempts"))
+    learner.page.go_back()
+    expect(opened).to_have_text("Graph")
+
+
 def test_text_from_another_browser_replaces_nothing_for_good(visit, shared_server, lesson):
     here, there = visit(shared_server, lesson.id), visit(shared_server, "healthz")
     here.write("here = 1")

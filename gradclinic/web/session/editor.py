@@ -195,6 +195,7 @@ class Workspace:
         stored_since = action.checks_before is not None and self.checks > action.checks_before
         if checking and stored_since and action.code == self.draft:
             return  # a server stored it, and stopped before it could say so
+        self._failing_run = "", None
         if action.code != self.draft:
             self.learner.save_draft(self.page, action.code)
         submission = self.learner.submit(self.page, action.code) if checking else None

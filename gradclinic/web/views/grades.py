@@ -7,12 +7,12 @@ from gradclinic.course import Lesson
 from gradclinic.reports.grade import CheckResult, Grade
 from gradclinic.store.page_work import AttemptSummary
 from gradclinic.web.views.findings import banner
-from gradclinic.web.views.markup import prose, tag
+from gradclinic.web.views.markup import count, prose, tag
 
 
 def summary(grade: Grade | AttemptSummary) -> str:
     if grade.status == "failed":
-        return f"{grade.stages_passed} of {grade.stages} stages passed"
+        return f"{grade.stages_passed} of {count(grade.stages, 'stage')} passed"
     words = {"passed": "All checks passed", "timeout": "Out of time", "memory": "Out of memory"}
     return (words | {"internal": "Not graded"}).get(grade.status, "No check ran")
 

@@ -12,8 +12,8 @@ Pair = tuple[int, int]
 ROW = 66
 GAP = 16
 COLUMN = 110
-# Routing edges around boxes takes seconds on a dense graph. Past this, all but a tree run straight.
-MOST_ROUTED_EDGES = 100
+# Routing edges around boxes makes a dense graph wide and slow. Past both limits, all but a tree run straight.
+MOST_ROUTED_EDGES, MOST_ROUTED_EDGES_A_NODE = 100, 1.2
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ def _spread(wanted: Sequence[float], widths: Sequence[float]) -> list[float]:
 
 def arrange(widths: Mapping[int, float], pairs: Sequence[Pair]) -> GraphLayout:
     routed = sorted(set(pairs))
-    if len(routed) > MOST_ROUTED_EDGES:
+    if len(routed) > max(MOST_ROUTED_EDGES, MOST_ROUTED_EDGES_A_NODE * len(widths)):
         routed = list(dict(reversed(routed)).items())
     # The library numbers its bend points from the count of nodes, so the nodes must be 0, 1, 2…
     ids = sorted({node for pair in routed for node in pair})

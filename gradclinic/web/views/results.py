@@ -12,6 +12,7 @@ from gradclinic.web.views import findings, memory, payoff, stepper
 from gradclinic.web.views.jacobian import show_jacobian
 from gradclinic.web.views.lines import lines_html
 from gradclinic.web.views.slots import slots_html
+from gradclinic.web.views.tabs import TabChoice
 
 Tabs = Mapping[str, Callable[[], object]]
 LINES = "Line by line"
@@ -79,8 +80,13 @@ def _failing_input_tabs(run: Run, workspace: Workspace) -> Tabs:
     return _captioned(caption, tabs)
 
 
+def tab_choice(workspace: Workspace) -> TabChoice:
+    choice: TabChoice = st.session_state.setdefault(f"results tab {workspace.page}", TabChoice())
+    return choice
+
+
 def run_tabs(workspace: Workspace) -> Tabs:
-    workspace.shows_lines = st.session_state.get("tab") == LINES
+    workspace.shows_lines = tab_choice(workspace).name == LINES
     if run := workspace.failing_run:
         return _failing_input_tabs(run, workspace)
     if not (run := workspace.run):
@@ -94,13 +100,10 @@ def run_tabs(workspace: Workspace) -> Tabs:
     return _captioned("From your last Run, on an earlier version of the file.", tabs)
 
 
-def show_tabs(tabs: Tabs) -> None:
-    """The open tab is in the address, and in `st.session_state["tab"]`."""
+def show_tabs(workspace: Workspace, tabs: Tabs) -> None:
     if not tabs:
         return
-    for (name, draw), tab in zip(
-        tabs.items(), st.tabs(list(tabs), key="tab", bind="query-params"), strict=True
-    ):
+    for (name, draw), tab in zip(tabs.items(), tab_choice(workspace).show(list(tabs)), strict=True):
         if tab.open or name not in ON_DEMAND:
             with tab:
                 draw()

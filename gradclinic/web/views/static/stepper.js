@@ -76,12 +76,14 @@ document.addEventListener("change", ({ target }) => target.closest?.(".gc-contro
 // The style sheet starts this animation whenever a graph appears. A tall one opens at the node that matters.
 document.addEventListener("animationstart", ({ animationName }) => animationName === "gc-appear" && scrollToCurrent());
 
-document.addEventListener("click", ({ target }) => {
+document.addEventListener("click", ({ target, detail }) => {
   if (target.matches?.(".gc-svg")) return saveSvg();
   if (target.matches?.(".gc-play")) play(target);
   else if (target.matches?.(".gc-node")) {
     pause();
-    reveal(find(`section[data-about="${target.dataset.id}"]`), target.dataset.id);
+    const about = find(`section[data-about="${target.dataset.id}"]`);
+    if (about.hidden || detail > 1 || !find("input")) reveal(about, target.dataset.id);
+    else show(Number(find("input").value)); // another click, but not a double one, goes back to the step
   } else return;
   showPanel();
 });

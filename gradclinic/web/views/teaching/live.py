@@ -81,7 +81,7 @@ def _trouble(stuck: Stuck) -> str:
     check = grades.summary(stuck.grade) if stuck.grade else ""
     if stuck.grade and (failed := stuck.grade.first_failure):
         check = f"Check: {failed.name.replace('`', '')}"
-    return ". ".join(filter(None, (check, stuck.finding and f"Run: {stuck.finding}")))
+    return ". ".join(filter(None, (check, stuck.finding and f"Run: {title(stuck.finding)}")))
 
 
 def _stuck(live: Live, names: dict[str, str] | None) -> None:
@@ -103,7 +103,7 @@ def _stuck(live: Live, names: dict[str, str] | None) -> None:
 
 
 def _commonest(live: Live) -> None:
-    found = [(kind, part_title(at), str(n)) for (at, kind), n in live.findings.most_common(COMMONEST)]
+    found = [(title(kind), part_title(at), str(n)) for (at, kind), n in live.findings.most_common(COMMONEST)]
     if found:
         st.html(table_html("Commonest findings", ("Finding", "Lesson", "Students"), found))
     wrong = [
